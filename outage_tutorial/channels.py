@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -95,7 +96,7 @@ class PhaseWalkChannel(RayleighChannel):
                 steps = rng.random((min(span, length - start), self.taps), dtype=np.float32)
                 steps = (steps - 0.5) * np.float32(2 * self.zeta)
                 steps[0] = phase + steps[0] if start else 0
-                phases = steps.cumsum(axis=0)
+                phases = _running_sum(steps)
                 phase = phases[-1] % np.float32(2 * np.pi)
                 turned = np.empty(phases.shape, np.complex64)
                 turned.real, turned.imag = np.cos(phases), np.sin(phases)
@@ -103,6 +104,15 @@ class PhaseWalkChannel(RayleighChannel):
                 bins = fft.fft(turned, norm="ortho", overwrite_x=True)
                 run[:, start : start + span] = bins.T[: len(run)]
         return gains
+
+
+def _running_sum(rows: NDArray) -> NDArray:
+    """``rows.cumsum(axis=0)``, which on long rows is many times slower than this loop."""
+    if rows.shape[1] < 128:
+        return rows.cumsum(axis=0)
+    for earlier, row in pairwise(rows):
+        row += earlier
+    return rows
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,9 @@ import math
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 def check_count(name: str, value: Any, minimum: int = 1, maximum: float = math.inf) -> None:
     """Require a whole number from ``minimum`` to ``maximum``."""
@@ -35,3 +38,13 @@ def check_choice(name: str, value: Any, choices: Any) -> None:
     """Require one of ``choices``."""
     if value not in tuple(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}, got {value!r}")
+
+
+def finite_array(name: str, values: Any) -> NDArray:
+    """Require real, finite numbers, and give them as float64."""
+    values = np.asarray(values)
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must be real numbers, got {values.dtype}")
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name} must be finite, got {values[~np.isfinite(values)][0]}")
+    return values.astype(float)

@@ -19,7 +19,17 @@ class Estimate:
     high: float
 
     def __str__(self) -> str:
-        return f"{self.value:.3g} [{self.low:.3g}, {self.high:.3g}]"
+        return " ".join(self.texts())
+
+    def columns(self, name: str) -> dict[str, float]:
+        """The estimate as three cells of a table."""
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+    def texts(self) -> tuple[str, str]:
+        """The value and the interval, to three digits or as many more as tell its ends apart."""
+        apart = (n for n in range(3, 7) if f"{self.low:.{n}g}" != f"{self.high:.{n}g}")
+        form = f".{next(apart, 3)}g"
+        return f"{self.value:{form}}", f"[{self.low:{form}}, {self.high:{form}}]"
 
 
 def proportion(events: int, trials: int) -> Estimate:
@@ -51,6 +61,16 @@ def mean_interval(values: ArrayLike) -> Estimate:
         return Estimate(mean, -math.inf, math.inf)
     margin = float(special.stdtrit(count - 1, 1 - TAIL) * sample.std(ddof=1) / math.sqrt(count))
     return Estimate(mean, mean - margin, mean + margin)
+
+
+def mean_rate(values: ArrayLike, unseen: float = 0.0) -> Estimate:
+    """The mean of retrainings' probabilities, allowing for one more event of size ``unseen``.
+
+    They are skewed, so Student's symmetric interval would often reach below zero.
+    """
+    sums = leave_one_out(np.column_stack([values, np.ones(np.size(values))]))
+    with np.errstate(invalid="ignore"):  # one value alone has no spread
+        return jackknife(sums[:, 0] / sums[:, 1], unseen)
 
 
 def leave_one_out(sums: NDArray) -> NDArray:

@@ -70,14 +70,14 @@ class Result:
     scanned: Estimate
 
     def __repr__(self) -> str:
-        rows = [("", "value", "95% interval")]
+        rows: list[tuple] = [("", "value", "95% interval")]
         for field, name in _ROWS.items():
-            if (e := getattr(self, field)) is not None:
-                rows.append((name, f"{e.value:.3g}", f"[{e.low:.3g}, {e.high:.3g}]"))
+            if (estimate := getattr(self, field)) is not None:
+                rows.append((name, *estimate.texts()))
         title = f"Case {self.case}, q = {_threshold_text(self.q_th)}"
         counts = ", ".join(f"{k.upper()} {v:,}" for k, v in self.counts._asdict().items())
         events = f"{self.outages:,} outages in {self.trials:,} trials"
-        return f"{title}: {events}\n{_table(rows)}\n{counts}"
+        return f"{title}: {events}\n{text_table(rows)}\n{counts}"
 
 
 class Sweep(tuple[Result, ...]):
@@ -97,7 +97,7 @@ class Sweep(tuple[Result, ...]):
         for result in self:
             estimates = (str(getattr(result, field)) for field in fields)
             rows.append((str(result.case), _threshold_text(result.q_th), *estimates))
-        return _table(rows)
+        return text_table(rows)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """Stop Jupyter from printing this as a tuple."""
@@ -108,6 +108,7 @@ def _threshold_text(q_th: float | tuple[float, ...]) -> str:
     return ", ".join(f"{q:.3g}" for q in np.atleast_1d(q_th))
 
 
-def _table(rows: list[Any]) -> str:
+def text_table(rows: list[Any]) -> str:
+    """Rows of strings, in aligned columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .checks import check_count
-from .windows import Source
+from .windows import Source, join
 
 Scorer = Callable[[NDArray], ArrayLike]
 BATCH_WINDOWS = 2**17
@@ -44,7 +44,7 @@ def score(
         if not chunk.labels.size:
             continue
         if windows >= BATCH_WINDOWS:
-            yield _join(held)
+            yield Scored(*join(held))
             held, windows = [], 0
         scores = _checked_scores(predictor, chunk.magnitudes.reshape(chunk.labels.size, -1))
         held.append(
@@ -53,12 +53,7 @@ def score(
         windows += scores.size
     if not held:
         raise ValueError(f"the {split} split must hold at least one trial, got 0")
-    yield _join(held)
-
-
-def _join(chunks: list[Scored]) -> Scored:
-    columns = zip(*chunks, strict=True)
-    return Scored._make(None if parts[0] is None else np.concatenate(parts) for parts in columns)
+    yield Scored(*join(held))
 
 
 def _checked_scores(predictor: Scorer, magnitudes: NDArray) -> NDArray:

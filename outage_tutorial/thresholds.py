@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import theory
 from .checks import check_count
 from .scoring import Scorer, score
-from .windows import Source
+from .windows import Source, join
 
 TAIL_EVENTS = 30
 
@@ -29,7 +29,7 @@ def choose_threshold(
     0.6
     """
     batches = (batch[:2] for batch in score(predictor, source, "validation", trials, seed))
-    scores, labels = map(np.concatenate, zip(*batches, strict=True))
+    scores, labels = join(batches)
     return best_threshold(scores, labels, source.resources, per_position)
 
 

@@ -1,7 +1,7 @@
 """The one way in for data: training and evaluation see only a source of labelled windows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -67,10 +67,13 @@ def gather(source: Source, split: str, trials: int, seed: int) -> Windows:
     >>> gather(ot.System(ot.PhaseWalkChannel()), "test", trials=5, seed=0).magnitudes.shape
     (5, 4, 100)
     """
-    chunks = list(source.windows(split, trials, seed))
-    columns = ([getattr(chunk, field.name) for chunk in chunks] for field in fields(Windows))
-    joined: list[Any] = [None if parts[0] is None else np.concatenate(parts) for parts in columns]
-    return Windows(*joined)
+    return Windows(*join(vars(chunk).values() for chunk in source.windows(split, trials, seed)))
+
+
+def join(chunks: Iterable[Iterable[NDArray | None]]) -> list[Any]:
+    """Concatenate chunks field by field. A field that is None stays None."""
+    fields = zip(*chunks, strict=True)
+    return [None if parts[0] is None else np.concatenate(parts) for parts in fields]
 
 
 class Cached:

@@ -7,10 +7,12 @@ import pytest
 from scipy import stats
 
 from outage_tutorial.intervals import (
+    Estimate,
     jackknife,
     jackknife_variance,
     leave_one_out,
     mean_interval,
+    mean_rate,
     proportion,
 )
 
@@ -84,3 +86,22 @@ def test_jackknife_is_about_as_wide_as_the_exact_interval(events):
 def test_one_group_says_nothing():
     estimate = jackknife(np.array([0.2, math.nan]), 0.01)
     assert (estimate.value, estimate.low, estimate.high) == (0.2, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("estimate", "text"),
+    [
+        (Estimate(0.03141, 0.02718, 0.0356), "0.0314 [0.0272, 0.0356]"),
+        (Estimate(11.902, 11.887, 11.917), "11.9 [11.89, 11.92]"),
+        (Estimate(4.0, 4.0, 4.0), "4 [4, 4]"),
+    ],
+)
+def test_an_interval_prints_with_enough_digits_to_show_its_width(estimate, text):
+    assert str(estimate) == text
+
+
+def test_the_mean_of_skewed_rates_has_an_interval_of_probabilities():
+    rates = [0.03, 0.03, 0.35]
+    mean = mean_rate(rates)
+    assert mean.value == pytest.approx(np.mean(rates))
+    assert mean_interval(rates).low < 0 <= mean.low < mean.value < mean.high <= 1

@@ -57,6 +57,7 @@ import sys, outage_tutorial.cli, outage_tutorial as ot
 assert "numpy" not in sys.modules
 system = ot.System(ot.PhaseWalkChannel())
 ot.evaluate(ot.last_sample, system, trials=10), ot.limits(system), ot.plot_results("fig7")
+ot.water_filling()
 print("keras" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

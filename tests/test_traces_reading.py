@@ -30,8 +30,10 @@ def insert(content, position, line):
     return "\n".join([*lines[:position], line, *lines[position:]])
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=[3, text.BLOCK_LINES])
+def read(tmp_path, monkeypatch, request):
+    monkeypatch.setattr(text, "BLOCK_LINES", request.param)  # so that NumPy reads some blocks
+
     def read(*contents, unit="db", **options):
         paths = [tmp_path / f"{i}.csv" for i in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):
@@ -264,3 +266,9 @@ def test_the_limits_cover_all_files_together(read, monkeypatch):
     monkeypatch.setattr(reading, "MAX_BYTES", 1000)
     with pytest.raises(ValueError, match="limit of 1,000"):
         read(PLAIN, PLAIN)
+
+
+def test_a_note_of_several_lines_may_span_two_blocks(read):
+    notes = ["lost\nand found" if i % 2 else "fine" for i in range(len(FRAME))]
+    trace = read(FRAME.assign(note=notes).to_csv(index=False))
+    np.testing.assert_allclose(trace.magnitudes, AMPLITUDES)

@@ -167,3 +167,14 @@ def test_the_jax_back_end_matches_stock_layers_too():
         command, env=os.environ | {"KERAS_BACKEND": "jax"}, capture_output=True, text=True
     )
     assert run.returncode == 0, run.stdout
+
+
+def test_many_shapes_bring_no_warning_from_the_back_end():
+    script = """
+import numpy as np, outage_tutorial as ot
+from outage_tutorial.learning.network import initial_weights
+for k in range(1, 8):
+    ot.Predictor(initial_weights(0), k, k)(np.ones((1, k)))
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert run.stderr == ""

@@ -1,6 +1,8 @@
 """The ``outage-tutorial`` command: arguments in, tables out."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -28,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         summary = (module.__doc__ or "").partition("\n")[0]
         module.add_arguments(commands.add_parser(name, help=summary, description=summary))
     args = parser.parse_args(argv)
+    atexit.register(gc.freeze)  # collecting TensorFlow's objects would hold up the exit by a second
     try:
         COMMANDS[args.command].main(args)
     except (ValueError, OSError) as error:

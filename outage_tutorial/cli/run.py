@@ -2,8 +2,15 @@
 
 import argparse
 import json
+from collections.abc import Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING
 
-from ..checks import check_count
+if TYPE_CHECKING:  # the other imports wait in the functions, so that --help is instant
+    from ..results import Result
+    from ..system import System
+
+Results = dict[tuple[str, int], "Result"]  # by loss and seed
 
 OPTIONS = [
     ("--resources", 4, "R, the number of resources"),
@@ -19,6 +26,7 @@ OPTIONS = [
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's options."""
     for flag, default, meaning in OPTIONS:
         parser.add_argument(
             flag, type=type(default), default=default, help=f"{meaning} ({default})"
@@ -33,7 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
+    """Check the settings, then train and test each loss with each seed."""
     from ..channels import PhaseWalkChannel
+    from ..checks import check_count
     from ..system import System
 
     channel = PhaseWalkChannel(args.snr_db, args.zeta)
@@ -44,9 +54,7 @@ def main(args: argparse.Namespace) -> None:
 
     from tqdm import tqdm
 
-    from ..bounds import limits
     from ..evaluation import evaluate
-    from ..intervals import mean_interval
     from ..learning.losses import resolve_loss
     from ..learning.training import train_many
 
@@ -60,39 +68,46 @@ def main(args: argparse.Namespace) -> None:
                 bar.update()
 
     if args.json:
-        rows = [
-            {"loss": name, "repeat": seed - args.seed, "seed": seed, "trials": result.trials}
-            | {
-                field + suffix: getattr(getattr(result, field), part)
-                for field in ("simulated", "theory", "p1", "scanned")
-                for part, suffix in (("value", ""), ("low", "_low"), ("high", "_high"))
-            }
-            for (name, seed), result in results.items()
-        ]
-        print(json.dumps(rows, indent=2))
-        return
-    table: list[tuple] = [("loss", "seed", "simulated", "Theorem 1", "no prediction")]
-    for name in losses:
-        estimates = [results[name, seed] for seed in seeds]
-        columns = [(result.simulated, result.theory, result.p1) for result in estimates]
-        table += [
-            (name, str(seed), *map(str, row)) for seed, row in zip(seeds, columns, strict=True)
-        ]
-        if len(seeds) > 1:
-            means = (
-                mean_interval([e.value for e in column]) for column in zip(*columns, strict=True)
-            )
-            table.append((name, "mean", *map(str, means)))
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    print(f"Outage with 95% intervals: Case 1, threshold 0.5, {args.trials:,} trials")
-    for line in table:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
-    for (name, seed), result in results.items():
+        print(
+            json.dumps([_record(*key, args.seed, each) for key, each in results.items()], indent=2)
+        )
+    else:
+        print(f"Outage with 95% intervals: Case 1, threshold 0.5, {args.trials:,} trials")
+        print(_table(results), *_failures(results, system), sep="\n")
+
+
+def _record(loss: str, seed: int, first_seed: int, result: "Result") -> dict:
+    record = {"loss": loss, "repeat": seed - first_seed, "seed": seed, "trials": result.trials}
+    for name in ("simulated", "theory", "p1", "scanned"):
+        record |= getattr(result, name).columns(name)
+    return record
+
+
+def _table(results: Results) -> str:
+    from ..intervals import mean_rate
+    from ..results import text_table
+
+    rows: list[tuple] = [("loss", "seed", "simulated", "Theorem 1", "no prediction")]
+    for loss, runs in groupby(results.items(), lambda run: run[0][0]):
+        by_seed = {seed: (each.simulated, each.theory, each.p1) for (_, seed), each in runs}
+        rows += [(loss, str(seed), *map(str, row)) for seed, row in by_seed.items()]
+        if len(by_seed) > 1:
+            unseen = 1 / (len(by_seed) * next(iter(results.values())).trials)
+            columns = zip(*by_seed.values(), strict=True)
+            means = (mean_rate([e.value for e in column], unseen) for column in columns)
+            rows.append((loss, "mean", *map(str, means)))
+    return text_table(rows)
+
+
+def _failures(results: Results, system: "System") -> Iterator[str]:
+    from ..bounds import limits
+
+    for (loss, seed), result in results.items():
         if result.theory.low > result.p1.value / 2 and (
             result.theory.low > 3 * (limit := limits(system).single_threshold)
         ):
-            print(
-                f"\nTraining failed for {name}, seed {seed}: it accepts "
+            yield (
+                f"\nTraining failed for {loss}, seed {seed}: it accepts "
                 f"{result.acceptance.value:.0%} of resources, and {limit:.3g} was within reach.\n"
                 "The paper's recipe fails for some seeds and losses: compare with --repeats 5."
             )

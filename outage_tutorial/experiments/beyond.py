@@ -17,7 +17,7 @@ from ..system import System
 from ..thresholds import choose_threshold
 from ..windows import Cached, Source, gather
 from .figures import FIGURES, Point, result_columns
-from .jobs import Experiment, Job
+from .jobs import Experiment, Job, draw
 from .workers import Row
 
 TEST_WINDOWS = 400_000
@@ -131,14 +131,8 @@ def _memory_jobs(repeats: int, stack_sizes: dict[int, int]) -> list[Job]:
     return [Job(compare_rules, run) for run in product(CLARKE, _seeds(repeats, 3))]
 
 
-def _plot(name: str, table: Any) -> Any:
-    from . import beyond_plots  # here, because workers have no use for Matplotlib
-
-    return getattr(beyond_plots, name)(table)
-
-
 EXPERIMENTS = [
-    Experiment(name, jobs, partial(_plot, name))
+    Experiment(name, jobs, partial(draw, "beyond_plots", name))
     for name, jobs in {
         "best": _best_jobs,
         "ablation": _ablation_jobs,

@@ -11,7 +11,7 @@ from ..channels import PhaseWalkChannel
 from ..evaluation import sweep_thresholds
 from ..system import System
 from ..windows import Cached
-from .jobs import Experiment, Job
+from .jobs import Experiment, Job, draw
 from .workers import Row
 
 TRIALS = 13_000
@@ -137,8 +137,7 @@ def result_columns(result: Any) -> Row:
     """An evaluator's result as the columns of a table."""
     row = {name: getattr(result, name) for name in ("case", "q_th", "trials", "outages")}
     row |= {name: getattr(result.counts, name) for name in ("tn", "fn", "tp", "fp")}
-    theory = result.theory
-    row |= {"theory": theory.value, "theory_low": theory.low, "theory_high": theory.high}
+    row |= result.theory.columns("theory")
     row |= {"smoothed": result.smoothed.value} if result.smoothed else {}
     return row | {"scanned": result.scanned.value}
 
@@ -153,13 +152,10 @@ def _limit_jobs(repeats: int, stack_sizes: dict[int, int]) -> list[Job]:
     return [Job(limits_at, (point,)) for point in sorted(points)]
 
 
-def _plot(name: str, table: Any) -> Any:
-    from . import plots  # here, because workers have no use for Matplotlib
-
-    return getattr(plots, name)(table)
-
-
 EXPERIMENTS = [
-    *(Experiment(name, g.jobs, partial(_plot, name), g.keep) for name, g in FIGURES.items()),
+    *(
+        Experiment(name, g.jobs, partial(draw, "plots", name), g.keep)
+        for name, g in FIGURES.items()
+    ),
     Experiment("limits", _limit_jobs),
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 from .workers import Row
@@ -44,3 +45,8 @@ class Experiment:
     jobs: Callable[[int, dict[int, int]], Sequence[Job]]
     plot: Callable[[Any], Any] | None = None
     keep: Callable[[Row], bool] = lambda row: True
+
+
+def draw(module: str, name: str, table: Any) -> Any:
+    """Call a plot by its name, so that workers, which have no use for Matplotlib, never load it."""
+    return getattr(import_module(f".{module}", __package__), name)(table)

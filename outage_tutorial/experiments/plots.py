@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ..intervals import mean_rate
 from ..style import line
 from .figures import LOSSES, Point
 from .results import load_results
-from .summary import mean_rate, summarise
+from .summary import summarise
 
 AXIS_LABELS = {
     "q_th": "threshold q",

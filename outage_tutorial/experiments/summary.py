@@ -1,7 +1,7 @@
 """From one row for each retraining to one for each point of a figure."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..intervals import Estimate, jackknife, leave_one_out, proportion
+from ..intervals import Estimate, mean_rate, proportion
 from .results import load_results
 
 SETTINGS = ("resources", "rate_threshold", "snr_db", "horizon", "loss", "case", "q_th")
@@ -30,8 +30,12 @@ def summarise(table: pd.DataFrame, by: Sequence[str] = SETTINGS) -> pd.DataFrame
         >>> len(points), bool((points.outage_low <= points.outage).all())
         (20, True)
     """
-    points = table.groupby(list(by), sort=False)
-    rows = [dict(zip(by, key, strict=True)) | _summarise_point(runs) for key, runs in points]
+    columns = {str(name): column.to_numpy() for name, column in table.items()}
+    rows = []
+    # Plain arrays, because pandas takes far longer to slice a small group than to sum it.
+    for index in sorted(table.groupby(list(by)).indices.values(), key=lambda index: index[0]):
+        runs = SimpleNamespace(**{name: column[index] for name, column in columns.items()})
+        rows.append({name: getattr(runs, name)[0] for name in by} | _summarise_point(runs))
     return pd.DataFrame(rows)
 
 
@@ -96,15 +100,15 @@ def agrees(fresh: ArrayLike, stored: ArrayLike, level: float = 0.999) -> bool:
     )
 
 
-def _summarise_point(runs: pd.DataFrame) -> dict:
+def _summarise_point(runs: SimpleNamespace) -> dict:
     outages, trials = int(runs.outages.sum()), int(runs.trials.sum())
     accepted, windows = runs.tn + runs.fn, runs.tn + runs.fn + runs.tp + runs.fp
     pooled = proportion(outages, trials)
-    if len(runs) > 1:
+    if len(runs.trials) > 1:
         simulated = mean_rate(runs.outages / runs.trials, unseen=1 / trials)
         theory = mean_rate(runs.theory, unseen=1 / max(accepted.sum(), trials))
     else:  # one retraining has no spread, only the uncertainty of its test
-        simulated, theory = pooled, Estimate(*runs[["theory", "theory_low", "theory_high"]].iloc[0])
+        simulated, theory = pooled, Estimate(*runs.theory, *runs.theory_low, *runs.theory_high)
     if outages >= ENOUGH_OUTAGES:
         basis, outage = "simulation", simulated
     elif outages or runs.fn.any():
@@ -113,19 +117,10 @@ def _summarise_point(runs: pd.DataFrame) -> dict:
         basis, outage = "bound", Estimate(pooled.high, 0.0, pooled.high)
     row = {"outages": outages, "trials": trials, "basis": basis}
     for name, estimate in {"outage": outage, "simulated": simulated, "theory": theory}.items():
-        row |= dict(zip((name, f"{name}_low", f"{name}_high"), astuple(estimate), strict=True))
+        row |= estimate.columns(name)
     return row | {
-        "median": runs.smoothed.median(),
+        "median": np.median(runs.smoothed),
         "p1": (runs.fn + runs.tp).sum() / windows.sum(),
         "acceptance": accepted.sum() / windows.sum(),
         "scanned": runs.scanned.mean(),
     }
-
-
-def mean_rate(values: pd.Series, unseen: float = 0.0) -> Estimate:
-    """The mean of the retrainings' probabilities, allowing for one more event of size ``unseen``.
-
-    They are skewed, so Student's symmetric interval would often reach below zero.
-    """
-    sums = leave_one_out(np.column_stack([values, np.ones(len(values))]))
-    return jackknife(sums[:, 0] / sums[:, 1], unseen)

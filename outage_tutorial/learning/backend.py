@@ -36,7 +36,9 @@ def compile_function(function: Callable) -> Callable:
     """Compile a pure function of tensors with XLA, once for each set of shapes."""
     if BACKEND == "jax":
         return jax.jit(function)
-    return tf.function(function, jit_compile=True, autograph=False)
+    compiled = tf.function(function, jit_compile=True, autograph=False)
+    compiled._omit_frequent_tracing_warning = True  # TensorFlow takes a fifth shape for a mistake
+    return compiled
 
 
 def value_and_gradient(function: Callable, parameters: Any) -> tuple[Any, Any]:

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
-from ..checks import check_choice, check_count, check_number, check_positive
+from ..checks import check_choice, check_count, check_number, check_positive, finite_array
 from ..intervals import Estimate, mean_interval
 from ._keras import ops
+from .adam import Adam
 from .backend import compile_function, value_and_gradient
 
 GRADIENTS = ("policy", "finite_difference", "automatic")
+ADAM = Adam(beta_2=0.99, epsilon=1e-12)  # a short memory, because the prices keep moving
 CHECK_BATCHES = 100
 CHUNK_VALUES = 2**16
 
@@ -150,9 +152,8 @@ def train_primal_dual(
     actor = _Actor(network, problem, gradient, draw())
     duals = _Duals(problem, actor.outcomes(draw()), dual_rate, damping)
     rows = []
-    for progress in np.arange(steps) / steps:
-        rate = learning_rate * (1 + np.cos(np.pi * progress)) / 2
-        outcomes = actor.step(draw(), duals.prices, rate, exploration * 0.1**progress, rng)
+    for done, rate in enumerate(ADAM.step_sizes(learning_rate, range(steps), steps)):
+        outcomes = actor.step(draw(), duals.prices, rate, exploration * 0.1 ** (done / steps), rng)
         rows.append(duals.step(outcomes))
     history = {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
@@ -180,7 +181,7 @@ class _Actor:
         network(states[0])  # makes the weights, if the model has none yet
         self.network, self.problem, self.gradient = network, problem, gradient
         theta = ops.concatenate([ops.ravel(weight) for weight in network.trainable_variables])
-        self.state = (theta, 0 * theta, 0 * theta, ops.zeros(()))
+        self.state = (theta, 0 * theta, 0 * theta)
         self.logits = compile_function(lambda theta, h: _logits(network, self.unflatten(theta), h))
         self.climb = compile_function(self._climb)
 
@@ -235,13 +236,10 @@ class _Actor:
                 return logits
             return self.problem.performance(self.problem.cap * ops.sigmoid(logits), *states)
 
-        theta, mean, square, count = state
         _, slope = value_and_gradient(
-            lambda t: ops.mean(ops.multiply(values(t), coefficients)), theta
+            lambda theta: -ops.mean(ops.multiply(values(theta), coefficients)), state[0]
         )
-        mean, square, count = 0.9 * mean + 0.1 * slope, 0.99 * square + 0.01 * slope**2, count + 1
-        move = mean / (1 - 0.9**count) / (ops.sqrt(square / (1 - 0.99**count)) + 1e-12)
-        return (theta + rate * move, mean, square, count), values(theta)
+        return ADAM.descend(state, slope, rate), values(state[0])
 
 
 class _Duals:
@@ -291,16 +289,6 @@ class _Duals:
 def _logits(network: Any, weights: list, states: Any) -> Any:
     fixed = [variable.value for variable in network.non_trainable_variables]
     return ops.cast(network.stateless_call(weights, fixed, states)[0], "float32")
-
-
-def finite_array(name: str, values: Any) -> NDArray:
-    """Require real, finite numbers, and give them as float64."""
-    values = np.asarray(values)
-    if values.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must be real numbers, got {values.dtype}")
-    if not np.isfinite(values).all():
-        raise ValueError(f"{name} must be finite, got {values[~np.isfinite(values)][0]}")
-    return values.astype(float)
 
 
 def _nonzero(sizes: Any) -> NDArray:

@@ -13,11 +13,12 @@ from ..checks import check_count, check_positive
 from ..windows import Source
 from . import network
 from ._keras import keras, ops
+from .adam import Adam
 from .backend import compile_function, loop, map_rows, on_gpu, side_by_side, value_and_gradient
 from .losses import resolve_loss
 from .predictor import Predictor
 
-BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7  # Keras's defaults for Adam
+ADAM = Adam()
 MAX_BATCH_SAMPLES = 1_000_000  # the backward pass keeps about 2 kB for each
 MAX_EPOCH_SAMPLES = 100_000_000
 
@@ -52,10 +53,8 @@ class Schedule:
     def step_sizes(self, epoch: int) -> NDArray[np.float32]:
         """The learning rate at each step of an epoch, with Adam's bias correction."""
         done = epoch * self.steps_per_epoch + np.arange(self.steps_per_epoch)
-        rates = self.learning_rate * np.sqrt(1 - BETA_2 ** (done + 1)) / (1 - BETA_1 ** (done + 1))
-        if self.cosine_decay:
-            rates *= np.cos(np.pi / 2 * done / (self.epochs * self.steps_per_epoch)) ** 2
-        return rates.astype(np.float32)
+        total = self.epochs * self.steps_per_epoch if self.cosine_decay else None
+        return ADAM.step_sizes(self.learning_rate, done, total)
 
     def batches(self, source: Source, split: str, seed: int) -> Iterator[tuple[NDArray, NDArray]]:
         """Yield each epoch's magnitudes [steps, batch, k] and labels [steps, batch, 1]."""
@@ -95,13 +94,11 @@ def stack_losses(losses: Sequence[Callable], weights: Any, x: Any, y: Any, train
 @lru_cache(maxsize=32)
 def _compiled_epochs(losses: tuple[Callable, ...]) -> tuple[Callable, Callable]:
     def adam_step(state: Any, batch: Any) -> tuple[Any, Any]:
-        (weights, mean, square), (x, y, step_size) = state, batch
+        x, y, step_size = batch
         values, gradient = value_and_gradient(
-            lambda weights: stack_losses(losses, weights, x, y, training=True), weights
+            lambda weights: stack_losses(losses, weights, x, y, training=True), state[0]
         )
-        mean += (gradient - mean) * (1 - BETA_1)
-        square += (gradient * gradient - square) * (1 - BETA_2)
-        return (weights - step_size * mean / (ops.sqrt(square) + EPSILON), mean, square), values
+        return ADAM.descend(state, gradient, step_size), values
 
     def train_epoch(state: Any, x: Any, y: Any, step_sizes: Any) -> Any:
         return loop(adam_step, state, (x, y, step_sizes))

@@ -7,7 +7,7 @@ from scipy import special
 
 from ..checks import check_count
 from ..intervals import jackknife, leave_one_out
-from ..windows import SPLITS
+from ..windows import SPLITS, join
 from .source import TraceSource
 
 MOST_TRIALS = 200_000
@@ -22,8 +22,9 @@ def describe(source: TraceSource) -> str:
     check_count("the number of resources (see --columns)", source.resources, maximum=256)
     trials = min(len(source.starts["training"]), MOST_TRIALS, 10_000_000 // source.resources)
     chunks = source.windows("training", trials, seed=0)
-    parts = [(chunk.magnitudes[..., -1].copy(), chunk.labels, chunk.blocks) for chunk in chunks]
-    levels, labels, blocks = map(np.concatenate, zip(*parts, strict=True))
+    levels, labels, blocks = join(
+        (w.magnitudes[..., -1].copy(), w.labels, w.blocks) for w in chunks
+    )
     members = [blocks == block for block in np.unique(blocks)]
     sums = np.array([labels[member].sum(axis=0) for member in members])
     sizes = np.sum(members, axis=1)[:, None]

@@ -15,7 +15,7 @@ from ..checks import check_choice, check_count
 from ..evaluation import evaluate, sweep_thresholds
 from ..intervals import TAIL, Estimate
 from ..scoring import Scored, Scorer, last_sample, score
-from ..windows import SPLITS, Windows
+from ..windows import SPLITS, Windows, join
 from .assumptions import MOST_TRIALS, describe
 from .reading import Trace
 from .source import FEWEST_BLOCKS, TraceSource
@@ -134,8 +134,8 @@ def study_trace(
             "q_th": shown,
             "trials": len(labels),
         }
-        for name, e in estimates.items():
-            cells |= {name: e.value, f"{name}_low": e.low, f"{name}_high": e.high}
+        for name, estimate in estimates.items():
+            cells |= estimate.columns(name)
         return cells | {"scanned": result.scanned.value}
 
     rows = [row("none", baseline, 1.0, False), row("last_sample", baseline, last_q, True)]
@@ -160,8 +160,7 @@ class _Scores:
 
     def __init__(self, predictor: Scorer, source: TraceSource, split: str) -> None:
         trials = len(source.starts[split]) if split == "test" else MOST_TRIALS
-        scores, labels, blocks, _ = zip(*score(predictor, source, split, trials, 0), strict=True)
-        self.scored = Scored._make([*map(np.concatenate, (scores, labels, blocks)), None])
+        self.scored = Scored(*join(score(predictor, source, split, trials, 0)))
         self.resources = source.resources
 
     def windows(self, split: str, trials: int, seed: int) -> Iterator[Windows]:

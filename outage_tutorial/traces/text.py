@@ -5,10 +5,11 @@ import math
 import re
 from array import array
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
-from itertools import islice
+from itertools import chain, compress, islice
+from operator import methodcaller
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_VALUES = 25_000_000
+BLOCK_LINES = 1024
 MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
 WORD = math.inf  # no level is infinite, so this can mark a cell that is not a number
 SWAP_MARKS = str.maketrans(",.", ".,")
@@ -42,21 +44,7 @@ def check_size(name: object, values: int) -> None:
 def read_text(path: Path, held: int, decimal: str | None, skip_rows: int | None) -> Table:
     """Read one file, when ``held`` values are already in memory. Columns of words become NaN."""
     delimiter, decimal, is_complex = _dialect(path, held, decimal)
-    rows = partial(_rows, path, delimiter)
-    cells, lengths, blanks = array("d"), array("i"), array("b")
-    open_ended = False  # whether lines end in a separator
-    for row in rows(swap_marks=decimal == ","):
-        done = len(cells)
-        try:
-            cells.extend(map(float, row))
-        except ValueError:
-            del cells[done:]
-            cells.extend(map(_number, row))
-            open_ended |= len(row) > 1 and not row[-1]
-        lengths.append(len(row))
-        blanks.append(not any(row))
-        row.clear()  # one row may hold the whole recording
-    widths, blank, values = np.asarray(lengths), np.asarray(blanks, bool), np.asarray(cells)
+    values, widths, blank, open_ended = _cells(path, delimiter, swap_marks=decimal == ",")
     check_size(path, held + len(values))
     line_of = np.repeat(np.arange(len(widths), dtype=np.int32), widths)
     numbers = np.bincount(line_of[np.isfinite(values)], minlength=len(widths))
@@ -80,7 +68,7 @@ def read_text(path: Path, held: int, decimal: str | None, skip_rows: int | None)
     bad[lines[good]] = False
     if bad.any() or not len(starts):
         line = int(bad.argmax() if bad.any() else numbers.argmax())
-        row = next(islice(rows(), line, None))
+        row = next(islice(_rows(path, delimiter), line, None))
         fault = f"{len(row)} fields where the table has {width}"
         if fits[line]:
             word = row[(words[lines == line][0] & ~labels).argmax()]
@@ -92,14 +80,14 @@ def read_text(path: Path, held: int, decimal: str | None, skip_rows: int | None)
 
     data = slice(starts[0], starts[-1] + 1)
     grid[:, labels] = np.nan
-    above = [row[:-1] if row[-1] == "" else row for row in islice(rows(), top)]
+    above = [row[:-1] if row[-1] == "" else row for row in islice(_rows(path, delimiter), top)]
     if open_ended and np.isnan(grid[data, -1]).all() and width not in map(len, above):
         grid, width = grid[:, :-1], width - 1
     headers = (row for row in reversed(above) if len(row) == width and any(row))
     names = max(headers, key=lambda row: len(set(row) - {""}), default=None)
     row_names = None
     if labels[0] and len(grid) < width:
-        row_names = [row[0] for row, fit in zip(rows(), fits, strict=True) if fit][data]
+        row_names = [row[0] for row in compress(_rows(path, delimiter), fits)][data]
     return Table(str(path), grid[data], names, row_names, blank[lines][data], is_complex, top + 1)
 
 
@@ -140,13 +128,45 @@ def _lines(path: Path) -> Iterator[str]:
         yield from file
 
 
-def _rows(path: Path, delimiter: str, swap_marks: bool = False) -> Iterator[list[str]]:
-    lines = (line.strip(None if delimiter == " " else " \n").lstrip("# ") for line in _lines(path))
+def _rows(path: Path, delimiter: str, lines: Iterable[str] | None = None) -> Iterator[list[str]]:
+    ends = None if delimiter == " " else " \n"
+    stripped = (line.strip(ends).lstrip("# ") for line in lines or _lines(path))
     try:
-        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
-            yield ([cell.translate(SWAP_MARKS) for cell in row] if swap_marks else row) or [""]
+        for row in csv.reader(stripped, delimiter=delimiter, skipinitialspace=True):
+            yield row or [""]
     except csv.Error as error:
         raise ValueError(f"{path}: not a table of delimited text ({error})") from error
+
+
+def _cells(path: Path, delimiter: str, swap_marks: bool) -> tuple[NDArray, NDArray, NDArray, bool]:
+    """All cells as numbers, each row's width, which rows are empty, and if any ends in a delimiter.
+
+    NumPy reads blocks of plain numbers, several times faster than we can read them row by row.
+    """
+    cells, widths, blanks, open_ended = array("d"), array("i"), array("b"), False
+    swapped = methodcaller("translate", SWAP_MARKS) if swap_marks else str
+    lines = _lines(path)
+    while block := list(islice(lines, BLOCK_LINES)):
+        with suppress(ValueError):
+            if all(map(str.strip, block)):  # NumPy would skip an empty line
+                mark = swapped(delimiter).strip(" ") or None
+                plain = np.loadtxt(map(swapped, block), delimiter=mark, comments=None, ndmin=2)
+                cells.frombytes(plain.tobytes())
+                widths.extend([plain.shape[1]] * len(block))
+                blanks.extend(bytes(len(block)))
+                continue
+        for row in islice(_rows(path, delimiter, chain(block, lines)), len(block)):
+            done = len(cells)
+            try:
+                cells.extend(map(float, map(swapped, row)))
+            except ValueError:
+                del cells[done:]
+                cells.extend(map(_number, map(swapped, row)))
+                open_ended |= len(row) > 1 and not row[-1]
+            widths.append(len(row))
+            blanks.append(not any(row))
+            row.clear()  # one row may hold the whole recording
+    return np.asarray(cells), np.asarray(widths), np.asarray(blanks, bool), open_ended
 
 
 def _number(cell: str) -> float:
