@@ -39,6 +39,7 @@ sphinx:
       - sphinx_togglebutton
     project: Learning to Avoid Outages
     language: en
+    numfig_format: { figure: "Plot %s." } # "Figure 7" always means the paper's.
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_show_copyright: false

@@ -6,7 +6,7 @@ Each name loads on first use, so that nothing but learning waits for Keras.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 
 _MODULES = ("bounds", "intervals", "style", "theory", "windows")
 _EXPORTS = {

@@ -66,7 +66,8 @@ def test_a_stacked_member_has_the_gradient_of_stock_layers():
 
 @pytest.mark.parametrize(("loss", "decay"), [("outage", False), ("bce", True)])
 def test_a_stacked_member_takes_the_steps_of_keras_fit(loss, decay):
-    ours = ot.train_many(SYSTEM, loss, [7, 3], cosine_decay=decay, curves=True, **SHORT)[1]
+    schedule = Schedule(cosine_decay=decay, curves=True, **SHORT)
+    ours = train_stack([(SYSTEM, loss, 7), (SYSTEM, loss, 3)], schedule)[1]
     start = network.initial_weights(3)
     model = stock_model(start)
     rate = keras.optimizers.schedules.CosineDecay(1e-3, 20) if decay else 1e-3
@@ -178,3 +179,9 @@ for k in range(1, 8):
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert run.stderr == ""
+
+
+@pytest.mark.skipif(ot.device().endswith("GPU"), reason="a GPU stacks the seeds")
+def test_a_seed_gives_the_same_predictor_among_any_others():
+    among_others = ot.train_many(SYSTEM, seeds=[4, 3, 2, 1, 0], **SHORT)[1]
+    np.testing.assert_array_equal(among_others.weights, ot.train(SYSTEM, seed=3, **SHORT).weights)

@@ -148,7 +148,10 @@ def train_stack(members: Sequence[tuple[Source, Any, int]], schedule: Schedule) 
 
 
 def stack_size(batch_size: int | None = None) -> int:
-    """How many predictors train at once. A CPU gains from a stack only when batches are tiny."""
+    """How many predictors train at once. Give the batch size only in a process with one core.
+
+    A CPU gains from a stack only there, and only when batches are tiny.
+    """
     if on_gpu():
         return 120
     return 5 if batch_size and batch_size <= 4 else 1
@@ -157,7 +160,7 @@ def stack_size(batch_size: int | None = None) -> int:
 def train_many(
     source: Source, loss: Any = "outage", seeds: Iterable[int] = range(10), **schedule: Any
 ) -> list[Predictor]:
-    """Train one independent predictor for each seed, in stacks. See :func:`train`.
+    """Train a predictor for each seed, on all cores or in stacks on a GPU. See :func:`train`.
 
     >>> import outage_tutorial as ot
     >>> system = ot.System(ot.PhaseWalkChannel(), history=5)
@@ -169,7 +172,9 @@ def train_many(
     for _, _, seed in members:
         check_count("seed", seed, minimum=0)
     plan = Schedule(**schedule)
-    size = stack_size(plan.batch_size or source.resources)
+    size = (
+        stack_size()
+    )  # on a CPU that is 1, so a seed's predictor never depends on the other seeds
     stacks = [members[i : i + size] for i in range(0, len(members), size)]
     trained = side_by_side(partial(train_stack, schedule=plan), stacks)
     return [predictor for stack in trained for predictor in stack]
