@@ -50,6 +50,9 @@ sphinx:
     autodoc_typehints: none # The docstrings give shapes, which say more than array types.
     autodoc_preserve_defaults: true
     napoleon_use_ivar: true
+    napoleon_attr_annotations: false
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
     python_maximum_signature_line_length: 80
     toc_object_entries_show_parents: hide
     copybutton_prompt_text: '>>> |\.\.\. '

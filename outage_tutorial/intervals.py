@@ -28,8 +28,9 @@ class Estimate:
     def texts(self) -> tuple[str, str]:
         """The value and the interval, to three digits or as many more as tell its ends apart."""
         apart = (n for n in range(3, 7) if f"{self.low:.{n}g}" != f"{self.high:.{n}g}")
-        form = f".{next(apart, 3)}g"
-        return f"{self.value:{form}}", f"[{self.low:{form}}, {self.high:{form}}]"
+        digits = next(apart, 3)
+        value, low, high = (float(f"{x:.{digits}g}") for x in (self.value, self.low, self.high))
+        return f"{value:g}", f"[{low:g}, {high:g}]"  # 1080, where .3g would give 1.08e+03
 
 
 def proportion(events: int, trials: int) -> Estimate:

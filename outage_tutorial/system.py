@@ -24,10 +24,10 @@ class System:
 
     Args:
         channel: Anything with ``sample(count, length, seed)``.
-        resources: R.
+        resources: R, the number of resources.
         rate_threshold: γ, in bit/s/Hz.
-        history: k.
-        horizon: l.
+        history: k, the samples that the predictor sees.
+        horizon: l, the samples that the rate is averaged over.
         estimation_noise_db: The power of Gaussian noise added to the complex gains that the
             predictor sees, relative to the channel's mean power. Labels use the true gains.
         resource_correlation: The correlation between the complex gains of any two resources,

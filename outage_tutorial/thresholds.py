@@ -45,7 +45,7 @@ def best_threshold(
     Args:
         scores: In [0, 1], of any shape.
         labels: 1 for an outage, of the same shape.
-        resources: R.
+        resources: R, the number of resources.
         per_position: Give R − 1 thresholds, by backward induction: each minimises
             :math:`F P_\infty + (1 - F) V`, where V is the outage of the positions after it.
 

@@ -1,6 +1,8 @@
 """The stored chapters are whole: in step with their text, run top to bottom, and accessible."""
 
 import re
+import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import jupytext
@@ -51,14 +53,27 @@ def test_outputs_hold_no_errors_or_logs(code_cells):
             assert output.get("name") != "stderr", output.text
 
 
-def test_figures_have_captions_and_alt_text(code_cells):
-    for cell in code_cells:
-        if any("image/png" in output.get("data", {}) for output in cell.outputs):
-            options = cell.metadata.get("mystnb", {})
-            assert options.get("figure", {}).get("caption"), cell.source
-            assert options.get("image", {}).get("alt"), cell.source
+def test_figures_have_captions_and_alt_text(cells):
+    for cell, following in pairwise([*cells, None]):
+        drawn = any("image/png" in output.get("data", {}) for output in cell.get("outputs", []))
+        if drawn and "remove-cell" not in cell.metadata.get("tags", []):
+            assert following.metadata.get("tags") == ["caption"], cell.source
+            assert all(line.startswith("> ") for line in following.source.splitlines())
+            assert cell.metadata["mystnb"]["image"]["alt"], cell.source
             # The book would repeat the caption under every further rich output of the cell.
             assert sum("data" in output for output in cell.outputs) == 1, cell.source
+
+
+def test_jupyter_folds_cells_and_saves_the_text_unchanged(name, tmp_path):
+    for suffix in (".ipynb", ".md"):
+        shutil.copy(BOOK / f"{name}{suffix}", tmp_path)
+    server = jupytext.TextFileContentsManager(root_dir=str(tmp_path))
+    opened = server.get(f"{name}.ipynb")
+    for cell in opened["content"].cells:
+        if {"remove-input", "hide-input", "hide-cell"} & set(cell.metadata.get("tags", [])):
+            assert cell.metadata["jupyter"]["source_hidden"], cell.source
+    server.save(opened, f"{name}.ipynb")
+    assert (tmp_path / f"{name}.md").read_bytes() == (BOOK / f"{name}.md").read_bytes()
 
 
 def test_prose_reads_in_jupyter(cells):

@@ -128,6 +128,9 @@ def test_page_reads_well(page, address, name):
         assert picture["width"] and picture["caption"], picture
         assert " " in picture["alt"], picture  # Sphinx falls back on the file's name
 
+    page.set_viewport_size({"width": WIDTHS["desktop"], "height": 800})
+    cut_off = "e.scrollWidth - e.clientWidth > 2 && e.textContent"
+    assert not any(values(page, "article :is(div.math, div.math mjx-container, pre)", cut_off))
     for device, width in WIDTHS.items():
         page.set_viewport_size({"width": width, "height": 800})
         for box in ("html", ".bd-article-container"):

@@ -58,7 +58,7 @@
         paper_bgcolor: "rgba(0,0,0,0)",
         plot_bgcolor: "rgba(0,0,0,0)",
         legend: { orientation: "h", y: 1, yanchor: "bottom" },
-        xaxis: { ...axis("Threshold <i>q</i>"), dtick: 1 },
+        xaxis: { ...axis("Threshold <i>q</i>"), tickvals: [1e-6, 1e-4, 1e-2, 1] },
         yaxis: { ...axis("Outage probability"), dtick: 1, range: [floor, 0.1] },
       },
       { displayModeBar: false, responsive: true },

@@ -1,6 +1,9 @@
-"""What the HTML book needs beyond _config.yml: launch buttons and a local copy of Plotly."""
+"""What the HTML book needs beyond _config.yml: captions, launch buttons and a copy of Plotly."""
 
+import json
+import re
 from importlib.resources import files
+from itertools import pairwise
 from typing import Any
 
 from sphinx.application import Sphinx
@@ -20,6 +23,19 @@ def configure(app: Sphinx, config: Config) -> None:
         }
 
 
+def attach_captions(app: Sphinx, page: str, source: list[str]) -> None:
+    """Make each quotation tagged "caption", which Jupyter shows as it is, its figure's caption."""
+    if not str(app.env.doc2path(page)).endswith(".ipynb"):
+        return
+    notebook = json.loads(source[0])
+    for figure, cell in pairwise(list(notebook["cells"])):
+        if "caption" in cell["metadata"].get("tags", []):
+            caption = re.sub(r"(^|\n)> ", " ", "".join(cell["source"])).strip()
+            figure["metadata"]["mystnb"]["figure"]["caption"] = caption
+            notebook["cells"].remove(cell)
+    source[0] = json.dumps(notebook)
+
+
 def add_explorer(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
     """Load Plotly, which is large, only on the page with the sliders."""
     if '<div id="explorer"' in context.get("body", ""):
@@ -29,5 +45,6 @@ def add_explorer(app: Sphinx, page: str, template: str, context: dict[str, Any],
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("config-inited", configure)
+    app.connect("source-read", attach_captions)
     app.connect("html-page-context", add_explorer)
     return {"parallel_read_safe": True}

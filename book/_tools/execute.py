@@ -14,30 +14,37 @@ from PIL import Image
 from traitlets.config import Config
 
 FOLDED_TAGS = {"remove-input", "hide-input", "hide-cell"}
-
-
-def format_code(source: Path) -> None:
-    """Format the code cells with ruff, which reads notebooks but not their Markdown twins."""
-    text = source.read_text(encoding="utf-8")
-    notebook = jupytext.reads(text, "md:myst")
-    ruff = [sys.executable, "-m", "ruff", "format", "--stdin-filename", f"{source.stem}.ipynb"]
-    output = subprocess.check_output(ruff, input=nbformat.writes(notebook), encoding="utf-8")
-    formatted = text
-    for old, new in zip(notebook.cells, nbformat.reads(output, 4).cells, strict=True):
-        formatted = formatted.replace(f"\n{old.source}\n```", f"\n{new.source}\n```")
-    if formatted != text:
-        source.write_text(formatted, encoding="utf-8")
+# With these, saving a chapter in JupyterLab writes the same text as we do, byte for byte.
+METADATA = {
+    "jupytext": {
+        "cell_metadata_filter": "tags,mystnb,-all",
+        "default_lexer": "ipython3",
+        "formats": "ipynb,md:myst",
+        "notebook_metadata_filter": "-jupytext.text_representation.jupytext_version",
+    },
+    "kernelspec": {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"},
+}
 
 
 def read_chapter(source: Path) -> nbformat.NotebookNode:
-    """Read the text as a notebook, with stable ids and JupyterLab folding what the book folds."""
+    """Read the text as a notebook, with its code formatted by ruff and with stable ids."""
     notebook = jupytext.read(source)
-    notebook.metadata.jupytext = {"formats": "ipynb,md:myst"}
+    ruff = [sys.executable, "-m", "ruff", "format", "--stdin-filename", f"{source.stem}.ipynb"]
+    output = subprocess.check_output(ruff, input=nbformat.writes(notebook), encoding="utf-8")
+    formatted = nbformat.reads(output, 4).cells
     for index, cell in enumerate(notebook.cells):
-        cell.id = f"cell-{index}"
-        if FOLDED_TAGS & set(cell.metadata.get("tags", [])):
-            cell.metadata["jupyter"] = {"source_hidden": True}
+        cell.id, cell.source = f"cell-{index}", formatted[index].source
+    notebook.metadata = nbformat.from_dict(METADATA)
     return notebook
+
+
+def fold(cell: nbformat.NotebookNode) -> None:
+    """Have JupyterLab fold what the book folds, and the answers of solutions too."""
+    tags = set(cell.metadata.get("tags", []))
+    if FOLDED_TAGS & tags:
+        cell.metadata["jupyter"] = {"source_hidden": True}
+    if "hide-cell" in tags and cell.outputs:
+        cell.metadata["collapsed"] = cell.metadata["jupyter"]["outputs_hidden"] = True
 
 
 def shrink(png: str) -> str:
@@ -50,13 +57,14 @@ def shrink(png: str) -> str:
 
 def execute(source: Path) -> None:
     """Write the executed notebook beside its text, unless a cell fails."""
-    format_code(source)
     notebook = read_chapter(source)
+    jupytext.write(notebook, source, fmt="md:myst")
     config = Config(KernelManager={"transport_encryption": "auto"})
     client = NotebookClient(notebook, config=config, record_timing=False, coalesce_streams=True)
     client.execute(cwd=source.parent)
     notebook.metadata.language_info.pop("version")
     for cell in notebook.cells:
+        fold(cell)
         for output in cell.get("outputs", []):
             if "image/png" in output.get("data", {}):
                 output.data["image/png"] = shrink(output.data["image/png"])

@@ -19,7 +19,7 @@ def best(table: pd.DataFrame) -> Figure:
     figure, axes = plt.subplots(1, 2, sharey=True, width_ratios=(2, 1), figsize=(6, 3.6))
     panels = [(False, "rate_threshold", "γ (bit/s/Hz), R = 10"), (True, "resources", "R")]
     for ax, (held_out, x, label) in zip(axes, panels, strict=True):
-        runs = table[table.held_out == held_out].astype({x: str})
+        runs = table[table.held_out == held_out].sort_values(x).astype({x: str})
         means = mean_over_seeds(runs, [x], "ratio")
         ax.plot(runs[x], runs.ratio, ".", color="0.65", label="One seed")
         ax.errorbar(means[x], means.value, _bars(means), linestyle="", **line("best"))
@@ -39,7 +39,9 @@ def ablation(table: pd.DataFrame) -> Figure:
         means = mean_over_seeds(runs, ["name"], "smoothed")
         marker, colour = ("o", "#332288") if tuned else ("s", "0.45")
         label = "Tuned threshold" if tuned else "q = 0.5"
-        ax.errorbar(means.value, means.name, xerr=_bars(means), label=label, fmt=marker, c=colour)
+        rows = means.index + (0.12 if tuned else -0.12)  # apart, so that neither hides the other
+        ax.errorbar(means.value, rows, xerr=_bars(means), label=label, fmt=marker, c=colour)
+    ax.set_yticks(means.index, means.name)
     ax.axvline(limits(ABLATION).single_threshold, linestyle="--", linewidth=1.2, **line("limit"))
     ax.set(xscale="log", xlabel="outage probability")
     ax.invert_yaxis()
@@ -60,7 +62,7 @@ def memory(table: pd.DataFrame) -> Figure:
                 means = mean_over_seeds(part, [x], "theory")
                 look = line(str(rule)) | ({"label": "LSTM"} if rule == "best" else {})
                 ax.errorbar(means[x], means.value, _bars(means), **look)
-            ax.set(xscale="log", yscale="log", title=title, xlabel=label)
+            ax.set(xscale="log", yscale="log", title=title, xlabel=label if noise else "")
             ax.set_xticks(means[x], [f"{value:g}" for value in means[x]])
             ax.set_xticks([], minor=True)
         row[0].set_ylabel("outage probability")

@@ -28,8 +28,8 @@ class TraceSource:
     Args:
         trace: The recording.
         rate_threshold: γ, in bit/s/Hz.
-        history: k.
-        horizon: l.
+        history: k, the samples that the predictor sees.
+        horizon: l, the samples that the rate is averaged over.
         snr_db: The mean SNR of the training data: 0 dB, unless ``noise_db`` is given.
         noise_db: The noise power, in dB of the trace's unit (dBm for a trace in dBm).
         equalise: Give each resource the mean SNR, so removing the differences between them.
