@@ -163,3 +163,17 @@ def test_stored_figures_plot_without_keras():
         "assert not {'keras', 'tensorflow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("name", [*FIGURES, "best", "ablation", "memory"])
+def test_nothing_is_cut_off_or_covered_in_matplotlibs_default_style(name):
+    with plt.style.context("default"):
+        figure = ot.plot_results(name)
+        figure.draw_without_rendering()
+    panels = [axes.get_tightbbox() for axes in figure.axes]
+    boxes = panels + [legend.get_window_extent() for legend in figure.legends]
+    page = figure.bbox.padded(1)
+    plt.close(figure)
+    for box in boxes:
+        assert page.contains(*box.min) and page.contains(*box.max)
+        assert box.count_overlaps(boxes) == 1

@@ -116,10 +116,13 @@ def plot_results(name: str, folder: str | Path | None = None) -> "Figure":
         >>> plot_results("fig6").axes[0].get_xlabel()
         'false-positive rate'
     """
+    import matplotlib as mpl
+
     plot = find(name).plot
     if plot is None:
         raise ValueError(f"experiment {name!r} has a table but no picture")
-    return plot(load_results(name, folder))
+    with mpl.rc_context({"figure.constrained_layout.use": True}):  # room for legends, in any style
+        return plot(load_results(name, folder))
 
 
 def _picture(name: str, folder: Path) -> bytes:
