@@ -80,8 +80,10 @@ def _measure(job: Callable) -> Record:
 
 
 def processor() -> str:
-    """The name of this machine's CPU."""
-    return _proc_field("/proc/cpuinfo", "model name", str.strip) or platform.processor()
+    """The name of this machine's CPU, and its family: virtual machines give many the same name."""
+    name = _proc_field("/proc/cpuinfo", "model name", str.strip) or platform.processor()
+    family = _proc_field("/proc/cpuinfo", "cpu family", str.strip)
+    return f"{name} (family {family})" if family else name
 
 
 def _proc_field(file: str, name: str, parse: Callable[[str], Any]) -> Any:
