@@ -36,7 +36,7 @@ class Limits:
         single_threshold: The paper's Case 1, at the best threshold.
         optimal_stopping: Case 1 with the best threshold for each position.
         best_of_r: Scan all R and take the best, which is Case 2 at its best.
-        clairvoyant: P1^R, for an allocator that sees the future.
+        clairvoyant: :math:`P_1^R`, for an allocator that sees the future.
     """
 
     single_threshold: float
@@ -52,7 +52,7 @@ def limits(system: System) -> Limits:
     """The limits of a system with a Gauss–Markov channel or a phase walk of 256 taps or more.
 
     Their quadrature error is under 0.5% down to 1e-15. The phase walk is treated as its
-    Gauss–Markov limit. The time grows with the horizon: about half a second at l = 40.
+    Gauss–Markov limit. The time grows faster than the horizon.
     :class:`LastSampleRule` gives the thresholds that reach them.
 
     Raises:
