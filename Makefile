@@ -41,6 +41,7 @@ figures: $(ENV)
 	"$(BIN)/outage-tutorial" reproduce all --out outage_tutorial/experiments/stored --overwrite
 
 bench: $(ENV)
+	"$(BIN)/python" benchmarks/interfaces.py
 	"$(BIN)/python" benchmarks/speed.py
 
 $(ENV): uv.lock | .uv/bin/uv

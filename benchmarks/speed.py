@@ -1,7 +1,7 @@
 """Our speed as ratios to stock Keras and to NumPy, all in one run on one core.
 
-Run `make bench`. It takes about 15 minutes, rewrites speed.json for the book's speed page,
-and exits 1 if a target is missed. Times are CPU seconds, which on an idle core are wall seconds.
+Run ``python benchmarks/speed.py``. It rewrites speed.json for the book's speed page, and exits 1
+if a target is missed. Times are CPU seconds, which on an idle core are wall seconds.
 """
 
 import argparse
