@@ -172,9 +172,7 @@ def train_many(
     for _, _, seed in members:
         check_count("seed", seed, minimum=0)
     plan = Schedule(**schedule)
-    size = (
-        stack_size()
-    )  # on a CPU that is 1, so a seed's predictor never depends on the other seeds
+    size = stack_size()  # 1 on a CPU, so a seed's predictor never depends on the other seeds
     stacks = [members[i : i + size] for i in range(0, len(members), size)]
     trained = side_by_side(partial(train_stack, schedule=plan), stacks)
     return [predictor for stack in trained for predictor in stack]
